@@ -77,6 +77,20 @@ def test_a_name_that_doubles_at_each_step_stays_mangled():
     assert kernfit.short_name(doubling(36)) == doubling(36)
 
 
+def nested_packs(depth):
+    return f"_Z1fIJ{'i' * 9}EEv{'Dp1AIT_' * depth}{'E' * depth}"
+
+
+def nested_parameters(depth):
+    return f"_Z{'1fIL_Z' * depth}1fIiE{('v' + 'T_' * 9 + 'EE') * depth}vv"
+
+
+@pytest.mark.parametrize("nested", [nested_packs, nested_parameters])
+def test_a_name_that_multiplies_through_templates_stays_mangled(nested):
+    assert kernfit.demangle(nested(14)) == nested(14)
+    assert kernfit.demangle(nested(3)).count("int") > 9**3
+
+
 def test_a_name_that_would_overflow_the_demanglers_stack_stays_mangled():
     name = f"_Z1f{'P' * 300_000}i"
     assert kernfit.demangle(name) == name

@@ -43,12 +43,6 @@ class _Worker(Struct):
         return self.status
 
 
-def can_start_workers() -> bool:
-    """A frozen or embedded Python has no interpreter to start."""
-    is_python = os.path.basename(sys.executable or "").lower().startswith(("python", "pypy"))
-    return is_python and not getattr(sys, "frozen", False)
-
-
 class Pool:
     """A thread for each worker carries tasks to it and answers back."""
 

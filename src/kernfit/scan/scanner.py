@@ -14,10 +14,11 @@ from msgspec.structs import asdict, replace
 
 from kernfit.formats.blob import File, Part
 from kernfit.model.errors import InputError, UsageError, require_count
+from kernfit.model.interpreter import can_start_python
 from kernfit.model.kernel import Kernel, KernelTable, Resources, Scan, Skipped
 from kernfit.scan.limits import DEFAULT_LIMITS, InputLimits, LimitError, Usage, limits_of
 from kernfit.scan.paths import files_of
-from kernfit.scan.pool import Pool, can_start_workers
+from kernfit.scan.pool import Pool
 from kernfit.scan.selection import Selection, select
 from kernfit.scan.spool import Arena, remove
 from kernfit.scan.task import (
@@ -113,7 +114,7 @@ class Scanner:
         require_count("jobs", jobs, least=1)
         self._paths = list(map(os.fsdecode, paths))
         self._selection = selection
-        self._jobs = (jobs or _default_jobs()) if can_start_workers() else 1
+        self._jobs = (jobs or _default_jobs()) if can_start_python() else 1
         self._on_progress = on_progress
         self._limits = limits
         self._usage: dict[File, Usage] = {}
