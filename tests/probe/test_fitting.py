@@ -1,6 +1,6 @@
 import pytest
 
-from kernfit.probe.aspects import caches, lines
+from kernfit.probe.aspects import caches, lines, registers
 from kernfit.probe.aspects.pools import Counted, consistent_pools
 from kernfit.probe.curves import Curves
 from kernfit.probe.fitting import first_step, ladder, roundest
@@ -26,6 +26,16 @@ def curves(sweep, points):
 def test_the_first_step(times, before):
     step = first_step(curves("lanes", enumerate(times, 1)).get("lanes"), 0.15)
     assert (step and step.before) == before
+
+
+@pytest.mark.parametrize(
+    "damage", [{24: 1e-12}, {24: 1e-12, 25: 1e-12}, {1 << 50: 9.0}], ids=["one", "two", "far"]
+)
+def test_a_damaged_point_gives_no_register_count(damage):
+    points = dict.fromkeys(range(10, 24), 1.0) | damage
+    samples = [Sample("registers", 4, x, y) for x, y in points.items()]
+    found = registers.infer(Curves(samples, summarised=True), None)
+    assert found["registers_per_lane"].value is None
 
 
 @pytest.mark.parametrize("steepness", [1, 3, 17, 1000])

@@ -99,7 +99,10 @@ def fit_hinge(
             for x, wy, w in beyond:
                 s = shape(x, place, parameter)
                 sum_s, sum_ss, sum_sy = sum_s + w * s, sum_ss + w * s * s, sum_sy + wy * s
-            gain = (sum_w * sum_sy - sum_s * sum_wy) / (sum_w * sum_ss - sum_s**2)
+            determinant = sum_w * sum_ss - sum_s**2
+            if determinant <= 1e-9 * sum_s**2:  # one point outweighs the rest; this is rounding
+                continue
+            gain = (sum_w * sum_sy - sum_s * sum_wy) / determinant
             base = (sum_wy - gain * sum_s) / sum_w
             if gain > 0 and base > 0:
                 error = max(len(points) - base * sum_wy - gain * sum_sy, 0.0)

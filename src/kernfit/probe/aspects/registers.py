@@ -16,6 +16,8 @@ _SHORT_TOP = 64
 _JUST_PAST = (17, 18, 33, 34)
 """A core that runs out of order shows its first few spills, and hides much of the later ones."""
 _FEWEST_POINTS = 5
+_MOST_VALUES = 4096
+"""Far more than a lane holds. The fit tries every count, so a damaged one must not reach it."""
 _SPILL_RISE = 1.25
 _FIRST_SPILL = (0, 1, 3, 8, 24, 1000)
 """What the first spill may cost on top of its own share, in later spills."""
@@ -89,7 +91,7 @@ def _first_spill(curve: Curve) -> int | None:
 
 
 def _hinge(curve: Curve) -> Hinge | None:
-    if len(curve) < _FEWEST_POINTS or curve.noise > TOO_NOISY:
+    if len(curve) < _FEWEST_POINTS or curve.noise > TOO_NOISY or curve.xs[-1] > _MOST_VALUES:
         return None
     points = curve.points
     if curve.at < _CLOSE:  # far below the edge, the loop's own cost still shows
