@@ -1,4 +1,4 @@
-"""The program that demangles doubtful names, a line for a line. It ends if one takes too long.
+"""The helper that demangles names, a line for a line. It ends if one takes too long.
 
 It is run by its path, with the folder that holds pycxxfilt, and so imports nothing of kernfit.
 """
@@ -6,7 +6,7 @@ It is run by its path, with the folder that holds pycxxfilt, and so imports noth
 import signal
 import sys
 
-LONGEST_TEXT = 1 << 20
+_LONGEST_TEXT = 1 << 20
 
 
 def attempt(name: str) -> str:
@@ -17,12 +17,14 @@ def attempt(name: str) -> str:
         text = pycxxfilt.demangle(name) or ""
     except ValueError:
         return ""
-    return text if len(text) <= LONGEST_TEXT else ""
+    return text if len(text) <= _LONGEST_TEXT else ""
 
 
 # The demangler holds the GIL, so the alarm has to be one that needs no Python code.
 if sys.platform == "win32":
     import faulthandler
+
+    ALARM_STATUS = 1
 
     def _set_alarm(armed: bool) -> None:
         faulthandler.cancel_dump_traceback_later()
@@ -30,6 +32,7 @@ if sys.platform == "win32":
             faulthandler.dump_traceback_later(0.5, exit=True)
 
 else:
+    ALARM_STATUS = -signal.SIGPROF
 
     def _set_alarm(armed: bool) -> None:
         """In CPU time, so that load changes no answer. The longest text takes about 5 ms."""

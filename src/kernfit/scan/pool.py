@@ -33,6 +33,11 @@ class _Worker(Struct):
     wait: Callable[[], int]
     status: int | None = None
 
+    def dismiss(self) -> None:
+        with suppress(OSError, ValueError):
+            send(self.tasks, b"")
+            receive(self.answers)
+
     def stop(self) -> int:
         if self.status is None:
             self.kill()
@@ -47,6 +52,7 @@ class Pool:
     """A thread for each worker carries tasks to it and answers back."""
 
     def __init__(self, size: int) -> None:
+        self._size = size
         self._workers: list[_Worker] = []
         self._idle: SimpleQueue[_Worker] = SimpleQueue()
         self._threads = ThreadPoolExecutor(size)
@@ -65,6 +71,10 @@ class Pool:
     def close(self) -> None:
         self._closing = True
         self._threads.shutdown(wait=False, cancel_futures=True)
+        if self._idle.qsize() == self._size:
+            self._threads.shutdown()
+            for worker in self._workers:
+                worker.dismiss()
         for worker in self._workers:
             if worker.status is None:
                 worker.kill()  # which frees a thread that waits for it

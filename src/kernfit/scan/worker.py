@@ -1,6 +1,7 @@
 """A worker process, and the messages that it exchanges with its parent.
 
-Each message is a length and then MessagePack: a task one way, its outcomes the other.
+Each message is a length and then MessagePack: a task one way, its outcomes the other. An empty one
+each way says goodbye.
 """
 
 import gc
@@ -13,6 +14,7 @@ import msgspec
 from msgspec import Struct
 
 from kernfit.formats.blob import Part
+from kernfit.model.demangler import stop_helper
 from kernfit.model.kernel import KernelTable, Resources, Skipped
 from kernfit.scan.spool import Arena
 from kernfit.scan.task import Bill, Dropped, Outcome, Release, Task, run
@@ -48,8 +50,10 @@ def serve(task_descriptor: int, answer_descriptor: int) -> None:
         os.nice(3)  # the parent takes in every worker's results, so it must not wait for a core
     decode, arena = msgspec.msgpack.Decoder(Task).decode, Arena()
     with open(task_descriptor, "rb") as tasks, open(answer_descriptor, "wb") as answers:
-        while (message := receive(tasks)) is not None:
+        while message := receive(tasks):
             send(answers, pack(run(decode(message), arena)))
+        stop_helper()  # where the caller is a container's first process, nothing reaps an orphan
+        send(answers, b"")
 
 
 def pack(outcomes: list[Outcome]) -> bytes:
