@@ -6,8 +6,11 @@ import struct
 import pytest
 
 import kernfit
+from kernfit import g13
+from kernfit.analysis.origins import without_versions
 from kernfit.model.conditions import parse_condition
 from kernfit.model.stable_names import stable_name
+from kernfit.vendors.amd.isa_operands import effect_of
 from kernfit.vendors.intel import isa as intel_isa
 from tests.archives import ar_of, tar_of
 from tests.fuzz import seeds
@@ -123,6 +126,25 @@ def test_a_long_run_of_digits_in_a_name():
 def test_a_long_run_of_spaces_in_a_condition():
     with pytest.raises(kernfit.UsageError):
         parse_condition(f"spills == a{' ' * 1_000_000}b")
+
+
+def test_a_long_run_of_digits_in_a_g13_float():
+    with pytest.raises(g13.AssemblyError, match="operand 3 of fmul32"):
+        g13.assemble(f"fmul32 r0, r1, {'1' * 1_000_000}x")
+
+
+def test_a_long_dotted_word_in_a_hex_dump():
+    with pytest.raises(kernfit.InputError, match="line 1"):
+        g13.read_hex(f"0:  8800  {'w.' * 300_000}-")
+
+
+def test_a_long_run_of_digits_in_a_path():
+    name = "lib" + "1" * 1_000_000
+    assert without_versions(name) == (name,)
+
+
+def test_a_long_run_of_open_brackets_in_amd_assembly():
+    assert effect_of(f"v_mov_b32 v0, {'v[' * 500_000}", 64).doubt == "undecoded"
 
 
 def test_a_chain_of_fatbin_headers(scan_bytes):

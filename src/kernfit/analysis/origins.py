@@ -11,7 +11,7 @@ Path = tuple[str, ...]
 _SEPARATOR = re.compile(rf"[/\\{MEMBER}]+")
 _HASH_FOLDER = re.compile(r"[0-9a-f]{16,}|[A-Z2-7]{32,}|(?=.*[0-9])(?=.*[A-Z])[\w-]{43}")
 _VERSION_OR_HASH = re.compile(
-    r"v?[0-9]+(?:\.[0-9]+)+(?:\.?(?:a|b|rc|dev|post)[0-9]+)*"
+    r"v?(?<![0-9])[0-9]+(?:\.[0-9]+)+(?:\.?(?:a|b|rc|dev|post)[0-9]+)*"
     r"|(?<=\.so)\.[0-9.]+"
     r"|(?<![0-9a-z])g?(?=[a-f]*[0-9])[0-9a-f]{7,}(?![0-9a-z])"
 )

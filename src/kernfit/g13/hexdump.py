@@ -165,7 +165,7 @@ def _row(number: int, line: str) -> Row:
         at = found[index].start()
         # Another disassembler's mnemonics are not known here, but stand in a column of their own.
         is_foreign = offset and index == 1 and line[at - 2 : at].isspace()
-        is_foreign = is_foreign and re.fullmatch(r"[a-z_.]*[g-z]\w*(\.\w+)*", words[1])
+        is_foreign = is_foreign and re.fullmatch(r"[a-f_.]*[g-z]\w*(\.\w+)*", words[1])
         if is_foreign or _starts_text(words[index : index + 2]):
             return Row(number, offset, words[:index], line[at:])
     return Row(number, offset, words)

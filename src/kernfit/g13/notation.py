@@ -11,7 +11,7 @@ from kernfit.g13.vocabulary import VOCABULARY
 FILE_HALVES = {"r": 256, "u": 512}
 
 _INTEGER = re.compile(r"[-+]?(?:([0-9]{1,40})|0x[0-9a-f]{1,40}|0b[01]{1,99})")
-_FLOAT = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)(e[-+]?[0-9]{1,4})?")
+_FLOAT = re.compile(r"[-+]?([0-9]+(\.[0-9]*)?|\.[0-9]+)(e[-+]?[0-9]{1,4})?")
 _REGISTER = re.compile(r"([ru])([0-9]{1,9})([lh]?)((?:_[ru][0-9]+[lh]?)*)")
 _SPECIAL = re.compile(r"(?:sr([0-9]{1,9}))? ?\(?([a-z_.]*)\)?")
 

@@ -8,7 +8,7 @@ from kernfit.model.errors import require_count, require_type
 ELLIPSIS = "..."
 _TOKEN = re.compile(r"[<>()\[\]{}]|[^<>()\[\]{}]+")
 _OPENERS, _CLOSERS = frozenset("<([{"), frozenset(">)]}")
-_NOISE = re.compile(r"\(anonymous namespace\)::|_INTERNAL_\w+::|\[abi:\w+\]")
+_NOISE = re.compile(r"\(anonymous namespace\)::|\b_INTERNAL_\w+::|\[abi:\w+\]")
 _QUALIFIER = re.compile(r"\b(?:[A-Za-z_]\w*::)+")
 # Itanium, Rust and MSVC. A demangler also takes the code of a bare type, and reads "f" as float.
 _MANGLED = re.compile(r"_{1,4}Z|_R")  # no GPU compiler mangles as MSVC does
@@ -19,10 +19,11 @@ _SYCL_PREFIX, _TYPEINFO = "_ZTS", "typeinfo name for "
 _CALL_OPERATOR = re.compile(r"::operator\(\)")
 _PARAMETERS = re.compile(r"\([^()]*\)(?: const)?(?!-?\d)")
 # A function's second lambda is 'lambda0', and only a path with such a number tells kernels apart.
-_FIRST_LAMBDAS = re.compile(r"(?:::'lambda')+(?!::'lambda)")
+_FIRST_LAMBDAS = re.compile(r"(?<!::'lambda')(?:::'lambda')++(?!::'lambda)")
 # The runtime's second copy of a kernel, for a range that it has rounded up.
 _ROUNDED_RANGE = re.compile(
-    r"sycl::[\w:]*(?:RoundedRangeKernel\w*<sycl::[\w:]+<[^<>]*>, \d, |__pf_kernel_wrapper<)(.+)>"
+    r"sycl::[\w:]*(?:RoundedRangeKernel\w{0,40}<sycl::[\w:]+<[^<>]*>, \d, "
+    r"|__pf_kernel_wrapper<)(.+)>"
 )
 
 

@@ -104,7 +104,7 @@ def unknown_target(name: str) -> UsageError:
 def _built_in(name: str) -> Target | None:
     """Features after a colon, as in "gfx90a:xnack-", change no number."""
     vendor = vendor_of(name)
-    key = normalise(re.sub(r"(:(xnack|sramecc)[+-])+$", "", name))
+    key = normalise(re.sub(r"(:(xnack|sramecc)[+-]){1,2}$", "", name))
     candidates = vendor.targets().values() if vendor else ()
     return next((t for t in candidates if key in map(normalise, (t.name, *t.aliases))), None)
 

@@ -26,7 +26,8 @@ _VCC_BITS = {"vcc": 3 << VCC, "vcc_lo": 1 << VCC, "vcc_hi": 2 << VCC}
 _SELECTED = {"WORD_0": _LOW, "BYTE_0": _LOW, "BYTE_1": _LOW}
 _SELECTED |= {"WORD_1": _HIGH, "BYTE_2": _HIGH, "BYTE_3": _HIGH}
 
-_OPERAND = re.compile(r"(?:[^,\[(]++|\[(?:[^\[\]]++|\[[^\]]*+\])*+\]|\([^)]*+\))++")
+# A bracket that is left open takes the rest of the line.
+_OPERAND = re.compile(r"(?:[^,\[(]++|\[(?:[^\[\]]++|\[[^\]]*+\]?)*+\]?|\([^)]*+\)?)++")
 _REGISTER = re.compile(
     r"""(?<![\w.$@])(?:
         (?P<file>[vsa])(?:cc)?
@@ -66,7 +67,7 @@ _RETURNS = re.compile(r" (glc|sc0|th:TH_ATOMIC\w*_RETURN)\b")
 _CARRIES_BEFORE_GFX9 = re.compile(r"v_(add|sub|subrev)_[iu]32")
 _READS_VCC = re.compile(r"s_cbranch_vcc|v_div_fmas_")
 _INDEXED = re.compile(r"[sv]_(movrel|swaprel)|s_set_gpr_idx_on")
-_WRITES_HIGH = re.compile(r"\w+_load_\w*d16_hi|ds_\w+_d16_hi|v_\w+_mixhi_")
+_WRITES_HIGH = re.compile(r"(?>\w+?_load_)\w*d16_hi|ds_\w+_d16_hi|v_\w+_mixhi_")
 _WRITES_LOW = re.compile(r"\w+(byte|short|8|16)_d16$|\w+_load_d16_[iub]\d+$|v_\w+_mixlo_")
 _NARROW_SOURCES = re.compile(
     r"v_(?!pk_|dot|\w*(mfma|wmma|mix|sad|sat_pk|scale|interp))\w+[fiub]16$"
