@@ -67,3 +67,9 @@ CODECS = {
     "zstd": zstandard.compress,
     "bzip2": bz2.compress,
 }
+
+
+def extract(path, folder):
+    with tarfile.open(path) as archive:
+        archive.extraction_filter = getattr(tarfile, "data_filter", None)  # new in Python 3.11.4
+        archive.extractall(folder)

@@ -5,10 +5,9 @@ import os
 import re
 import shlex
 import shutil
-import tarfile
 
 from kernfit.cli import main
-from tests.archives import zip_of
+from tests.archives import extract, zip_of
 from tests.support import BINARIES, ROOT, fixture
 
 _LOOP = "522c01402800 0e0d461600000000 00c0f2ffffff 0600"
@@ -99,5 +98,4 @@ def lay_out_inputs(folder):
     export = ["--export-archprobe", str(folder / "exported"), "-o", os.devnull]
     assert main(["probe", "show", str(probed), *export]) == 0
     for name, path in (("intel", "intel/data/samples.tar.xz"), ("triton", "triton/cache.tar.xz")):
-        with tarfile.open(ROOT / "tests" / path) as archive:
-            archive.extractall(folder / name, filter="data")
+        extract(ROOT / "tests" / path, folder / name)

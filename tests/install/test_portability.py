@@ -1,8 +1,10 @@
 """The rules of Windows and macOS, as far as they can be imitated elsewhere."""
 
+import ast
 import errno
 import json
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -13,7 +15,7 @@ from kernfit.cli import dispatch, wildcards
 from kernfit.vendors.tools import Tool, Tools
 from tests.archives import tar_of, zip_of
 from tests.install.commands import RUNS
-from tests.support import BINARIES, fixture
+from tests.support import BINARIES, ROOT, fixture
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="imitates another system through /proc")
 NO_UTF8 = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
@@ -131,3 +133,28 @@ def test_files_saved_by_windows_tools(cli, tmp_path):
         for encoding in ("utf-8", "utf-8-sig", "utf-16"):
             (tmp_path / "saved").write_bytes(text.encode(encoding))
             assert cli("check", binary, "--baseline", tmp_path / "saved")[0] == 0
+
+
+def possessive_groups(pattern):
+    """Each group that a possessive quantifier follows."""
+    opened = []
+    for token in re.finditer(r"\\.|\[\^?(?:\\.|[^\]])+\]|\(|\)([*+?]\+|\{[\d,]+\}\+)?", pattern):
+        if token[0] == "(":
+            opened.append(token.start())
+        elif token[0][0] == ")" and opened:
+            start = opened.pop()
+            if token[1]:
+                yield pattern[start : token.end()]
+
+
+def test_a_possessive_group_is_atomic():
+    """Debian 12's Python 3.11.2 mismatches (?:x)*+ but not (?>x)*+: CPython's gh-106052."""
+    groups = [
+        group
+        for path in (ROOT / "src").rglob("*.py")
+        for node in ast.walk(ast.parse(path.read_bytes()))
+        if isinstance(node, ast.Constant) and isinstance(node.value, str)
+        for group in possessive_groups(node.value)
+    ]
+    assert groups
+    assert [group for group in groups if not group.startswith("(?>")] == []

@@ -6,7 +6,6 @@ import io
 import json
 import os
 import sys
-import tarfile
 import zipfile
 
 import pytest
@@ -15,6 +14,7 @@ import kernfit
 from kernfit.vendors.amd.isa import OBJDUMP
 from kernfit.vendors.nvidia.isa import NVDISASM
 from kernfit.vendors.tools import Tool, ToolError, Tools
+from tests.archives import extract
 from tests.pressure.samples import DATA, HOLD, assembly, recorded
 from tests.support import BINARIES, ROOT
 
@@ -125,8 +125,7 @@ def test_a_missing_tool_gets_one_line(cli, monkeypatch, binary, advice):
 
 def test_a_triton_cache_needs_no_tool(monkeypatch, tmp_path):
     monkeypatch.setattr("kernfit.vendors.tools._folders", lambda tool: [])
-    with tarfile.open(ROOT / "tests/triton/cache.tar.xz") as cache:
-        cache.extractall(tmp_path, filter="data")
+    extract(ROOT / "tests/triton/cache.tar.xz", tmp_path)
     found = kernfit.pressure(tmp_path, targets="gfx942")
     assert [each.instructions[each.peak_at].line for each in found] == [12, 12]  # the tl.dot
     assert all(each.kernel.dynamic_shared_bytes for each in found)

@@ -26,7 +26,7 @@ _NUMBER = re.compile(r"(?:0x|\\x)?[0-9a-f]+")
 _BYTES = re.compile(r"(?:0x)?((?:[0-9a-f]{2})+)|(?:0x|\\x)([0-9a-f]{1,2})")
 # In front of a dump's characters: two spaces, or one and a mark that cannot be hex.
 _GAP = re.compile(r"(?<=[0-9a-f])(?=\s\s|\s[|>]|\s\S*\.)", re.I)
-_DUMPED = re.compile(r"(?:\s*+(?:[0-9a-f]{2})++)+", re.I)
+_DUMPED = re.compile(r"(?:\s*+(?>[0-9a-f]{2})++)+", re.I)
 _CHARACTERS = bytes(byte if 32 <= byte < 127 else ord(".") for byte in range(256))
 _LONGEST_DUMP_LINE = 1200
 _LONGEST_GAP_BYTES = 1 << 16

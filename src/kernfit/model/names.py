@@ -19,7 +19,7 @@ _SYCL_PREFIX, _TYPEINFO = "_ZTS", "typeinfo name for "
 _CALL_OPERATOR = re.compile(r"::operator\(\)")
 _PARAMETERS = re.compile(r"\([^()]*\)(?: const)?(?!-?\d)")
 # A function's second lambda is 'lambda0', and only a path with such a number tells kernels apart.
-_FIRST_LAMBDAS = re.compile(r"(?<!::'lambda')(?:::'lambda')++(?!::'lambda)")
+_FIRST_LAMBDAS = re.compile(r"(?<!::'lambda')(?>::'lambda')++(?!::'lambda)")
 # The runtime's second copy of a kernel, for a range that it has rounded up.
 _ROUNDED_RANGE = re.compile(
     r"sycl::[\w:]*(?:RoundedRangeKernel\w{0,40}<sycl::[\w:]+<[^<>]*>, \d, "

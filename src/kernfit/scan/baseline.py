@@ -52,7 +52,7 @@ ALWAYS = ("regs", "shared", "stack", "spills")
 _TEXTS = ("vendor", "variant")
 _SWITCHES = ("dynamic_regs", "cu_mode", "provisional", "dynamic_stack", "spills")
 
-_WORD = r'"(?:[^"\\]|\\.)*+"|[^\s"]++'
+_WORD = r'"(?>[^"\\]|\\.)*+"|[^\s"]++'
 _KERNEL = re.compile(rf"({_WORD})\s+({_WORD})(?:\s+in=({_WORD}))?(.*)")
 _FIGURE = re.compile(rf"\s+([^\s=]++)=({_WORD})|\s*+(#.*)|\s*+(.+)")
 _FEATURES = re.compile(r":(?=\w+[+-])")

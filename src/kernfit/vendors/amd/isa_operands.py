@@ -27,7 +27,7 @@ _SELECTED = {"WORD_0": _LOW, "BYTE_0": _LOW, "BYTE_1": _LOW}
 _SELECTED |= {"WORD_1": _HIGH, "BYTE_2": _HIGH, "BYTE_3": _HIGH}
 
 # A bracket that is left open takes the rest of the line.
-_OPERAND = re.compile(r"(?:[^,\[(]++|\[(?:[^\[\]]++|\[[^\]]*+\]?)*+\]?|\([^)]*+\)?)++")
+_OPERAND = re.compile(r"(?>[^,\[(]++|\[(?>[^\[\]]++|\[[^\]]*+\]?)*+\]?|\([^)]*+\)?)++")
 _REGISTER = re.compile(
     r"""(?<![\w.$@])(?:
         (?P<file>[vsa])(?:cc)?

@@ -13,7 +13,7 @@ from kernfit.model.pressure import Calls, Place, Stamp, Transfer
 from kernfit.vendors.amd.isa_flow import JUMPS
 from kernfit.vendors.listing import NO_CODE, Instruction
 
-_STRING = r'"((?:[^"\\\n]|\\.)*+)"'
+_STRING = r'"((?>[^"\\\n]|\\.)*+)"'
 _TARGET = re.compile(r'\.amdgcn_target[ \t]+"[^"\n]*?--?(gfx[\w-]+)')
 _FILE = re.compile(
     rf"\.file[ \t]+(\d{{1,9}})[ \t]+{_STRING}(?:[ \t]+{_STRING})?(?:[ \t]+md5[ \t]+0x(\w+))?"

@@ -26,7 +26,7 @@ _OTHER_COUNTS = ("Spilled ", "Sched ", "PrivMem ", "memory ")
 _PLACE_CHARACTERS = 4096
 _PLACE = re.compile(r"(?:[^\d:(]\d*:\d+:\d+|\(\d+,\d+\)):$")
 _FLAG = "[-Rpass-analysis=kernel-resource-usage]"
-_UP_TO_FLAG = r"((?:[^\[\n]++|\[(?!-R))*+)(\[)?"
+_UP_TO_FLAG = r"((?>[^\[\n]++|\[(?!-R))*+)(\[)?"
 # What LLVM prints where a figure depends on functions that it has yet to compile.
 _EXPRESSION = re.compile(r"\.(?:num_[av]gpr|num(?:bered)?_sgpr|private_seg_size)|max\(|occupancy\(")
 

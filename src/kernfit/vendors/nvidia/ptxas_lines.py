@@ -21,7 +21,7 @@ _PART = re.compile(
 )
 _WHOLE_PARTS = ("usedNbarriers", "Nstack", "Nbytescumulativestacksize", "Nbyteslmem", "Nbytessmem")
 _ANY_PARTS = (
-    r"(?:,(?:used)?[\d+]++(?:bytes(?:[sl]mem|cmem\[\d++\]|cumulativestacksize)"
+    r"(?>,(?:used)?[\d+]++(?:bytes(?:[sl]mem|cmem\[\d++\]|cumulativestacksize)"
     r"|barriers|stack|textures|surfaces|samplers))*+(?:\(target:\w++\))?"
 )
 _MAY_GO_ON = (
