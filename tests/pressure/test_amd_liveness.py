@@ -114,6 +114,23 @@ def test_what_cannot_be_followed_is_counted(measure, text, doubt):
     assert measure(f"{text} | {text}").doubts == {doubt: 2}
 
 
+@pytest.mark.parametrize(
+    ("written", "listed"),  # as llvm-mc 22 lists it
+    [
+        ("v_cmpx_eq_u32 '(', v1", "v_cmpx_eq_u32 40, v1"),
+        ("v_cmpx_eq_u32 '[', v1", "v_cmpx_eq_u32 0x5b, v1"),
+        ("v_add_nc_u32 v2, ';', v1 ; it's a comment", "v_add_nc_u32 v2, 59, v1"),
+        ("v_add_nc_u32 v2, ',', v1", "v_add_nc_u32 v2, 44, v1"),
+        ("v_add3_u32 v2, '\\'','0', v1", "v_add3_u32 v2, 39, 48, v1"),
+    ],
+)
+def test_a_character_literal_is_one_operand(measure, written, listed):
+    for text in (written, listed):
+        pressure = measure(f"v_mov_b32 v1, 0 | {HERE} | {text}", "gfx1030")
+        assert [at.live for at in pressure.instructions if at.text == HERE] == [1]
+        assert not pressure.approximate
+
+
 def test_gfx1250_names_high_registers_in_comments(measure):
     pressure = measure("v_mov_b32 v0 /*v256*/, 0 | v_add_f32 v1, v0, v0 /*v256*/", "gfx1250")
     assert [at.live for at in pressure.instructions] == [2, 3, 0]

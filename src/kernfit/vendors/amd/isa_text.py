@@ -32,6 +32,7 @@ _FIELD = re.compile(r"\.amdhsa_(\w+)[ \t]+(\d{1,9})\b")
 # gfx1250 encodes eight bits of a VGPR's number, and LLVM prints all of it in a comment.
 _FULL_NUMBER = re.compile(r"v(?:\d+|\[\d+:\d+\])(?:\.[lh])? ?/\*(v[^*]*)\*/")
 _COMMENT = re.compile(r"(?:;|//|^[ \t]*#)(.*)|/\*(?s:.*?)(?:\*/|\Z)", re.MULTILINE)
+_CHARACTER = re.compile(r"'\\?(.)'")
 _SPILL_MARKS: dict[str, Transfer] = {"Folded Spill": "store", "Folded Reload": "load"}
 _CLAUSE = re.compile(r"s_clause 0x([0-9a-f]{1,2})")
 _SCRATCH = ("scratch_", "buffer_")
@@ -167,10 +168,17 @@ def _statements(text: str, start: int, end: int) -> Iterator[_Statement]:
         line, start, number = "/*" * in_comment + text[start:stop], stop, number + 1
         if "/*" in line:
             line = _FULL_NUMBER.sub(r"\1", line)
+        if "'" in line:
+            line = _CHARACTER.sub(_without_punctuation, line)
         comments = list(_COMMENT.finditer(line))
         last = comments[-1][0] if comments else ""
         in_comment = last.startswith("/*") and not last.endswith("*/")
         yield number, " ".join((_COMMENT.sub(" ", line) if comments else line).split()), last
+
+
+def _without_punctuation(literal: re.Match[str]) -> str:
+    """A character literal, as its number where it would read as a bracket, comma or comment."""
+    return str(ord(literal[1])) if literal[1] in "([,;" else literal[0]
 
 
 def _marked_spill(line: str, comment: str) -> Transfer | None:
