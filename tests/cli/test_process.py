@@ -75,7 +75,7 @@ def test_an_interrupt_is_quiet_and_tidy(tmp_path, number):
         stdin=PIPE,
         stderr=PIPE,
         env={**os.environ, "TMPDIR": str(tmp_path)},
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        preexec_fn=lambda: signal.signal(number, signal.SIG_DFL),  # nohup or & may ignore it
     ) as run:
         while not list(tmp_path.glob("*/*")) and run.poll() is None:
             time.sleep(0.02)  # until it waits for its input
